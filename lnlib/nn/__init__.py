@@ -1,7 +1,7 @@
 """Just enough network to train the course's models.
 
 Read it in this order: layers, attention, blocks, models, optimizers, training.
-`inputs` checks arguments, and `products` multiplies matrices quickly.
+`inputs` checks arguments, `patches` cuts up images, and `products` multiplies matrices quickly.
 """
 
 from lnlib.layer import Layer

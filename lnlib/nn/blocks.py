@@ -36,7 +36,7 @@ class Sequential(Layer):
 
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
         for layer in self.layers:
-            x = apply(layer, x, mask)
+            x = layer(x) if mask is None else apply(layer, x, mask)
         return x
 
     def backward(self, dy: Array) -> Array:
@@ -46,12 +46,13 @@ class Sequential(Layer):
 
     def set_grads(self, dy: Array) -> None:
         """`backward` for training, which has no use for the first layer's dx."""
-        for index in reversed(range(len(self.layers))):
-            layer = self.layers[index]
-            if index == 0 and type(layer) in (Linear, Conv):  # A subclass may do more.
-                layer.set_grads(as_rows(dy))
+        for layer in reversed(self.layers[1:]):
+            dy = layer.backward(dy)
+        for first in self.layers[:1]:  # There may be none.
+            if type(first) in (Linear, Conv):  # A subclass may do more.
+                first.set_grads(as_rows(dy))
             else:
-                dy = layer.backward(dy)
+                first.backward(dy)
 
     def outputs(self, x: Array, mask: Array | None = None) -> list[Array]:
         """Run forward. Item i is the output of `layers[i]`."""

@@ -4,15 +4,14 @@ Layers take their weights as they are, uncopied. `models.py` draws random ones.
 """
 
 import math
-from functools import lru_cache
-from itertools import zip_longest
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from lnlib.i18n import _
 from lnlib.layer import Array, Layer
 from lnlib.nn.inputs import check_ids
+from lnlib.nn.patches import add_patches, cut_patches
 from lnlib.nn.products import product
 from lnlib.norms.sums import total
 
@@ -33,7 +32,7 @@ class Linear(Layer):
     def __call__(self, x: Array) -> Array:
         rows = np.asarray(as_rows(x))
         self.save(rows)
-        y = product(rows, as_rows(self.params["weight"]))
+        y = product(rows, self.params["weight"])
         y += self.params["bias"]
         return y if x.ndim == 2 else y.reshape(x.shape[:-1] + y.shape[1:])
 
@@ -63,51 +62,30 @@ class Conv(Linear):
         if x.ndim != 4:
             message = _("Conv takes [batch, height, width, channels], not shape {shape}")
             raise ValueError(message.format(shape=x.shape))
-        batch, height, width, channels = x.shape
-        edge = self.size // 2
-        self.padded_shape = (height + 2 * edge, width + 2 * edge, batch, channels)
-        self.inside = np.s_[:, edge : edge + height, edge : edge + width]
-        padded = np.zeros((batch, *self.padded_shape[:2], channels), x.dtype)
-        padded[self.inside] = x
-        pixels = patch_pixels(*self.padded_shape[:2], self.size, self.stride)
-        # No number is out of range, so "wrap" changes only the speed.
-        patches = padded.reshape(batch, -1, channels).take(pixels, axis=1, mode="wrap")
-        return super().__call__(patches.reshape(*patches.shape[:3], -1))
+        self.input_shape = x.shape
+        patches, weight = cut_patches(x, self.size, self.stride), as_rows(self.params["weight"])
+        rows = patches.reshape(-1, self.size * self.size * x.shape[-1])
+        self.save(rows)
+        y = product(rows, weight).reshape(*patches.shape[:3], -1)
+        y += np.full(y.shape[1:], self.params["bias"])  # numpy is slower a pixel at a time.
+        return y
 
     def set_grads(self, dy: Array) -> None:
         super().set_grads(dy)
         self.grads["weight"] = self.grads["weight"].reshape(self.params["weight"].shape)
 
     def backward(self, dy: Array) -> Array:
-        self.set_grads(as_rows(dy))
-        height, width, batch, channels = self.padded_shape
-        dy = dy.reshape(batch, -1, dy.shape[-1])
-        zero = np.zeros(dy[:, :1].shape, dy.dtype)  # This last patch makes place -1 add nothing.
-        dy = np.concatenate([dy, zero], axis=1)
-        dpatches = product(as_rows(dy), as_rows(self.params["weight"]).T)
-        dpatches = dpatches.reshape(batch, -1, channels)
-        # A pixel collects the gradient from every place where a patch used it.
-        first, *others = pixel_places(height, width, self.size, self.stride)[self.inside]
-        dx = dpatches.take(first, axis=1)
-        for places in others:
-            dx += dpatches.take(places, axis=1)
-        return dx
+        rows = as_rows(dy)
+        self.set_grads(rows)
+        dpatches = product(rows, as_rows(self.params["weight"]).T)
+        return add_patches(dpatches, self.input_shape, self.size, self.stride)
 
-
-@lru_cache(maxsize=64)
-def patch_pixels(height: int, width: int, size: int, stride: int) -> Array:
-    """Number an image's pixels in reading order, and return each patch's numbers."""
-    numbers = np.arange(height * width).reshape(height, width)
-    return sliding_window_view(numbers, (size, size))[::stride, ::stride].copy()
-
-
-@lru_cache(maxsize=64)
-def pixel_places(height: int, width: int, size: int, stride: int) -> Array:
-    """Each pixel's places in `patch_pixels`, as [use, height, width]. -1 fills the gaps."""
-    places: list[list[int]] = [[] for _pixel in range(height * width)]
-    for place, pixel in enumerate(patch_pixels(height, width, size, stride).flat):
-        places[pixel].append(place)
-    return np.array([*zip_longest(*places, fillvalue=-1)]).reshape(-1, height, width)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "padded_shape" in state:  # Releases up to 0.3.0 saved the shape with its border.
+            height, width, batch, channels = state.pop("padded_shape")
+            border = state["size"] // 2 * 2
+            state["input_shape"] = batch, height - border, width - border, channels
+        vars(self).update(state)
 
 
 class Flatten(Layer):
@@ -128,7 +106,7 @@ class ReLU(Layer):
     def __call__(self, x: Array) -> Array:
         zeros = np.zeros(x.shape, x.dtype)  # numpy is slower with a plain 0.
         self.save(x > zeros)
-        return np.maximum(x, zeros)
+        return np.maximum(x, zeros, out=zeros)
 
     def backward(self, dy: Array) -> Array:
         (positive,) = self.saved

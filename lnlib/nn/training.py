@@ -5,6 +5,7 @@ accident: it shows as a loss of inf or NaN, and numpy's warnings about it are sw
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from lnlib.nn.inputs import check_ids, check_targets
 from lnlib.nn.layers import as_rows
 from lnlib.nn.optimizers import SGD
 from lnlib.norms.inputs import as_floats, as_mask
-from lnlib.norms.sums import total
+from lnlib.norms.sums import number, total
+
+_arange = lru_cache(maxsize=64)(np.arange)  # Most batches have the same shape as the last.
 
 
 class Score(NamedTuple):
@@ -35,17 +38,17 @@ def cross_entropy(logits: Array, targets: Array, mask: Array | None = None) -> t
     check_ids(targets, "targets", logits.shape[-1])
     scores = np.asarray(as_rows(logits), np.promote_types(logits.dtype, np.float32), order="C")
     count, classes = scores.shape
-    starts = np.arange(0, scores.size, classes)  # Each row starts here in the flattened array.
+    starts = _arange(0, scores.size, classes)  # Each row starts here in the flattened array.
     right = starts + targets.ravel().astype(int)
     # The shift cancels in the softmax, and stops exp from overflowing.
     scores = scores - scores.take(starts + scores.argmax(axis=1))[:, None]
-    exps = np.exp(np.maximum(scores, LOWEST_SCORE))
+    exps = np.exp(np.maximum(scores, number(LOWEST_SCORE, scores.dtype)))
     totals = total(exps.T, (0,))  # numpy is slow along short rows, and quick down columns.
-    loss = float(np.add.reduce(np.log(totals) - scores.take(right))) / count
+    loss = float(total(np.log(totals) - scores.take(right), (0,))) / count
     # The gradient is each answer's probability, less 1 for the right answer.
     dscores = exps / totals[:, None]
-    dscores.ravel()[right] -= 1
-    dscores /= count
+    dscores.ravel()[right] -= number(1, scores.dtype)
+    dscores /= number(count, scores.dtype)
     return loss, np.asarray(dscores.reshape(logits.shape), logits.dtype)
 
 
@@ -68,11 +71,16 @@ def train(
     """Take one step for each batch, and yield its loss. Nothing runs until you iterate."""
     if not model.training:  # Otherwise a layer that was frozen alone stays frozen.
         set_training(model, True)
-    update = np.errstate(all="ignore")(optimizer.step)
+
+    @np.errstate(all="ignore")
+    def learn(step: int, inputs: Array, targets: Array, mask: Array | None = None) -> float:
+        loss, dlogits = cross_entropy(model(inputs, mask), targets, mask)
+        model.set_grads(dlogits)
+        optimizer.step(lr(step) if callable(lr) else lr)
+        return loss
+
     for step, batch in enumerate(batches):
-        loss = backpropagate(model, *batch)
-        update(lr(step) if callable(lr) else lr)
-        yield loss
+        yield learn(step, *batch)
 
 
 def set_training(model: Any, training: bool) -> None:

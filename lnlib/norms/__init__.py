@@ -2,7 +2,7 @@
 
 Read `functions` (the step and its gradient), then `layers`. `views` arranges x for each norm.
 The rest holds no new ideas: `inputs` checks arguments, `overflow` redoes values that overflow,
-and `sums` adds quickly.
+`settings` switches off numpy's warnings, and `sums` adds quickly.
 """
 
 from lnlib.layer import Array, Shape

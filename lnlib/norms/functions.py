@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lnlib.layer import Array, Shape
 from lnlib.norms.inputs import as_axes, as_floats, as_integer, with_checked_arguments
 from lnlib.norms.overflow import Standardized, redone_if_it_overflows
+from lnlib.norms.settings import quietly
 from lnlib.norms.sums import averager
 from lnlib.norms.views import BatchView, GroupView, View
 
@@ -49,7 +50,7 @@ def standardize_gradient(g: Array, x_hat: Array, std: Array, axes: Shape, centre
     return dx
 
 
-@np.errstate(all="ignore")
+@quietly
 def layer_norm(
     x: ArrayLike,
     gamma: Parameter = None,
@@ -69,7 +70,7 @@ def layer_norm(
     return scale_and_shift(x_hat, gamma, beta, view, x.dtype)
 
 
-@np.errstate(all="ignore")
+@quietly
 def rms_norm(
     x: ArrayLike, gamma: Parameter = None, *, axis: int | Shape = -1, eps: float = 1e-5
 ) -> Array:
@@ -80,7 +81,7 @@ def rms_norm(
     return scale_and_shift(x_hat, gamma, None, view, x.dtype)
 
 
-@np.errstate(all="ignore")
+@quietly
 def batch_norm(
     x: ArrayLike,
     gamma: Parameter = None,
@@ -101,7 +102,7 @@ def batch_norm(
     return scale_and_shift(x_hat, gamma, beta, view, x.dtype)
 
 
-@np.errstate(all="ignore")
+@quietly
 def group_norm(
     x: ArrayLike,
     groups: int,
@@ -118,7 +119,7 @@ def group_norm(
     return scale_and_shift(x_hat, gamma, beta, view, x.dtype)
 
 
-@np.errstate(all="ignore")
+@quietly
 def instance_norm(
     x: ArrayLike,
     gamma: Parameter = None,

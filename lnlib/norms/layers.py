@@ -1,5 +1,7 @@
 """The norms as layers, which have their own gamma and beta, and a backward pass."""
 
+from math import isfinite
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -7,8 +9,9 @@ from lnlib.i18n import _
 from lnlib.layer import Array, Layer, Shape
 from lnlib.norms.functions import standardize_gradient, unchecked_standardize
 from lnlib.norms.inputs import as_floats, as_integer, as_number
-from lnlib.norms.overflow import Standardized, squares_are_finite, without_overflow
-from lnlib.norms.sums import adder
+from lnlib.norms.overflow import Standardized, without_overflow
+from lnlib.norms.settings import quietly
+from lnlib.norms.sums import number, total
 from lnlib.norms.views import BatchView, GroupView, View, split, trailing_view, unmasked_batch_view
 
 
@@ -31,7 +34,7 @@ class Norm(Layer):
             self.params["beta"] = np.zeros(self.shape, dtype)
         self.grads = {name: np.zeros_like(value) for name, value in self.params.items()}
 
-    @np.errstate(all="ignore")
+    @quietly
     def forward(self, x: Array, view: View) -> Array:
         self._saved = None
         self._check_sizes(view)
@@ -50,30 +53,27 @@ class Norm(Layer):
     def gradients(self, dy: Array) -> list[Array]:
         """[dx, dgamma, dbeta], where y = gamma * x_hat + beta."""
         view, _dtype, gamma, x_hat, std = self.saved
-        dx = self.input_gradient(gamma * dy, x_hat, std, view)
-        total = adder(dy.shape, view.shared, dy.dtype)  # total(a) is a.sum(view.shared).
-        return [dx, total(dy * x_hat), total(dy)]
+        dx = standardize_gradient(gamma * dy, x_hat, std, view.axes, self.centre)
+        return [dx, total(dy * x_hat, view.shared), total(dy, view.shared)]
 
-    def input_gradient(self, g: Array, x_hat: Array, std: Array, view: View) -> Array:
-        return standardize_gradient(g, x_hat, std, view.axes, self.centre)
-
-    @np.errstate(all="ignore")
+    @quietly
     def backward(self, dy: ArrayLike) -> Array:
         """From the loss's gradient for the latest y, return its gradient for x and set `grads`."""
         if self._saved is None:
             raise ValueError(_("backward needs a forward pass first: call y = layer(x)"))
-        dy, (view, dtype, gamma, *_rest) = as_floats(dy, "dy"), self._saved
+        view, dtype, gamma, _x_hat, _std = self._saved
+        dy = as_floats(dy, "dy")
         if dy.shape != view.shape:
             message = _("dy has shape {found} but needs the latest output's, {shape}")
             raise ValueError(message.format(found=dy.shape, shape=view.shape))
         dy = np.ascontiguousarray(view.take(dy), np.promote_types(dy.dtype, gamma.dtype))
         dx, dgamma, dbeta = without_overflow(self.gradients, dy)
         for name, value in self.params.items():
-            grad = (dgamma if name == "gamma" else dbeta).reshape(self.shape)
-            # A scalar serves every feature, so it collects the gradients of them all.
-            self.grads[name] = np.asarray(
-                grad if np.asarray(value).ndim else grad.sum(), self.dtype
-            )
+            grad = dgamma if name == "gamma" else dbeta
+            if grad.shape != getattr(value, "shape", None):
+                # A scalar serves every feature, so it collects the gradients of them all.
+                grad = grad.reshape(self.shape) if np.ndim(value) else grad.sum()
+            self.grads[name] = np.asarray(grad, self.dtype)
         return np.ascontiguousarray(view.put_back(dx), dtype)
 
     def _check_sizes(self, view: View) -> None:
@@ -183,9 +183,19 @@ class BatchNorm(Norm):
         x_hat = (x / 2 - mean / 2) / (std / 2)  # Halved, because x - mean could overflow.
         return Standardized(x_hat, std, mean, variance)
 
-    def input_gradient(self, g: Array, x_hat: Array, std: Array, view: View) -> Array:
-        # x has no say in the running statistics, so with those only the direct term is left.
-        return super().input_gradient(g, x_hat, std, view) if self._used_batch else g / std
+    def gradients(self, dy: Array) -> list[Array]:
+        """All the rows share a feature's gamma, so dx needs the same sums as dgamma and dbeta."""
+        view, _dtype, gamma, x_hat, std = self.saved
+        dgamma, dbeta = total(dy * x_hat, view.shared), total(dy, view.shared)
+        if not self._used_batch:  # x has no say in the running statistics.
+            return [gamma * dy / std, dgamma, dbeta]
+        n = number(view.count, dy.dtype)
+        dx = x_hat * view.arrange(-dgamma / n)  # x reaches y through the variance,
+        dx -= view.arrange(dbeta / n)  # through the mean,
+        dx += dy  # and directly.
+        dx *= gamma
+        dx /= std
+        return [dx, dgamma, dbeta]
 
     def _update_running_statistics(self, batch: Standardized, n: int, view: View) -> None:
         """Move towards the batch's statistics as PyTorch does, with n - 1 in the variance."""
@@ -193,10 +203,11 @@ class BatchNorm(Norm):
         old_mean = view.per_feature(self.running_mean, "running_mean", self.dtype)
         old_var = view.per_feature(self.running_var, "running_var", self.dtype)
         row = (0,) * len(view.axes)  # Any row will do: a tiled view repeats the statistics.
-        new_mean, new_var = (1 - momentum) * old_mean, (1 - momentum) * old_var
-        new_mean += momentum * batch.mean[row]
-        new_var += momentum * n / (n - 1) * batch.variance[row]
-        if not squares_are_finite(new_mean + new_var):
+        keep, dtype = number(1 - momentum, self.dtype), batch.mean.dtype
+        new_mean, new_var = keep * old_mean, keep * old_var
+        new_mean += number(momentum, dtype) * batch.mean[row]
+        new_var += number(momentum * n / (n - 1), dtype) * batch.variance[row]
+        if not isfinite(new_mean.dot(new_var)):  # One product finds every inf and NaN in both.
             # One NaN would stay for ever, so a feature that meets one keeps its old statistics.
             sound = np.isfinite(new_mean) & np.isfinite(new_var)
             new_mean, new_var = np.where(sound, (new_mean, new_var), (old_mean, old_var))

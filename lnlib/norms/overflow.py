@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lnlib.layer import Array, Shape
+from lnlib.norms.sums import number
 
 SMALLEST_SAFE_STD = 1e-15  # Below this, a square in float32 starts to lose digits.
 GRADIENT_UNITS = np.float64(2.0**8), np.float64(2.0**600)  # The milder one loses less of dy.
@@ -29,7 +30,7 @@ def redone_if_it_overflows(formula: Callable[..., Standardized]) -> Callable[...
     @wraps(formula)
     def with_redo(x: Array, axes: Shape, eps: float, centre: bool = True) -> Standardized:
         x = np.ascontiguousarray(x, np.promote_types(x.dtype, np.float32))
-        plain = formula(x, axes, eps, centre)
+        plain = formula(x, axes, number(eps, x.dtype), centre)
         if eps > SMALLEST_SAFE_STD**2 and squares_are_finite(plain.std):
             return plain
         small, power = split_off_power_of_two(x, axes, at_least=np.sqrt(eps))
@@ -58,7 +59,8 @@ def without_overflow(gradients: Callable[[Array], list[Array]], dy: Array) -> li
     """`gradients(dy)`. They are proportional to dy, so any that overflow can use a smaller dy."""
     grads = gradients(dy)
     for unit in GRADIENT_UNITS:
-        if all(map(squares_are_finite, grads)):
+        dx, dgamma, dbeta = grads  # An inf or NaN in either of the last two spoils their product.
+        if squares_are_finite(dx) and isfinite(dgamma.ravel().dot(dbeta.ravel())):
             break
         pairs = zip(grads, gradients(dy / unit), strict=True)
         grads = [np.where(np.isfinite(plain), plain, small * unit) for plain, small in pairs]

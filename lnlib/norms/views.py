@@ -1,7 +1,7 @@
 """What tells the norms apart: which values share statistics, and which share a gamma."""
 
 from functools import cached_property, lru_cache
-from math import prod
+from math import gcd, prod
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from lnlib.i18n import _
 from lnlib.layer import Array, Shape
 from lnlib.norms.inputs import as_axes, as_floats, as_mask
+from lnlib.norms.settings import BUFFER
 from lnlib.norms.sums import Tiled
 
-TILE = 16  # BatchNorm takes a tall table this many rows at a time.
 TALL = 512  # With fewer rows than this, tiles cost more time than they save.
 
 
@@ -43,9 +43,11 @@ class View:
 
     def per_feature(self, value: ArrayLike, name: str, dtype: np.dtype) -> Array:
         """One value for each feature, from as many values or from a scalar."""
+        if type(value) is np.ndarray and value.shape == self.features and value.dtype == dtype:
+            return value
         array = as_floats(value, name)
         if array.shape == self.features:
-            return array if array.dtype == dtype else array.astype(dtype)
+            return array.astype(dtype)
         if array.ndim == 0:
             return np.full(self.features, array, dtype)
         message = _(
@@ -71,7 +73,7 @@ class BatchView(View):
     The padding is left out, so it meets no arithmetic at all.
 
     numpy is slow to apply one short row to each row of a tall table. So a tall table is cut
-    into tiles, [tiles, TILE, features], and its means, gamma and beta are repeated to fill a tile.
+    into tiles, [tiles, rows, features], and its means, gamma and beta are repeated to fill a tile.
     """
 
     def __init__(self, shape: Shape, feature_axis: int, mask: ArrayLike | None) -> None:
@@ -87,7 +89,10 @@ class BatchView(View):
         self.real = None if mask is None else as_mask(mask, self.slots)
         self.count = prod(self.slots) if self.real is None else int(self.real.sum())
         self.features = (shape[feature],)
-        tile = (TILE,) if self.count >= TALL and self.count % TILE == 0 else ()
+        # A tile's rows divide the table's. If they can, they are enough to fill numpy's buffer.
+        enough = max(1, 2 * BUFFER >> shape[feature].bit_length())
+        rows = gcd(self.count, enough)
+        tile = (rows,) if self.count >= TALL and rows > 1 else ()
         self.lined_up = tile + self.features
         self.axes = self.shared = Tiled((0, 1)) if tile else (0,)
 
@@ -97,7 +102,9 @@ class BatchView(View):
         return (self.count // prod(self.lined_up[:-1]), *self.lined_up)
 
     def arrange(self, per_feature: Array) -> Array:
-        return per_feature[None].repeat(TILE, axis=0)  # Only a tiled table needs any arranging.
+        if self.lined_up == self.features:
+            return per_feature
+        return per_feature[None].repeat(self.lined_up[0], axis=0)
 
     def require_variance(self) -> None:
         if self.count == 1:

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_padding_affects_nothing(training, axis, junk):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("rows", [TALL, TALL + 1, 16 * TALL])
+@pytest.mark.parametrize("rows", [TALL, TALL + 1, TALL + 6, 16 * TALL])
 def test_batch_norm_on_a_tall_table_keeps_its_features_apart(training, rows):
     x, dy = np.random.default_rng(1).normal(2, 3, (2, rows, 3)).astype(np.float32)
     x[:, 1] *= 1e30  # This feature's squares overflow.
@@ -159,11 +160,40 @@ def test_evaluation_near_the_largest_float():
     assert_allclose(layer([[1.5e308]]), [[3e158]])
 
 
+def test_the_callers_numpy_settings_neither_matter_nor_change(layer):
+    expected = ours(layer, X * 1e300, DY * 1e300)
+    with np.errstate(all="raise"):
+        np.setbufsize(4096)
+        assert_same(ours(layer, X * 1e300, DY * 1e300), expected)
+        with pytest.raises(ValueError, match="shape"):
+            layer.backward(DY[0])
+        assert np.getbufsize() == 4096 and set(np.geterr().values()) == {"raise"}
+
+
+def test_norms_run_in_several_threads_at_once():
+    x = np.random.default_rng(2).normal(size=(2000, 50)) * 1e300
+    with ThreadPoolExecutor(4) as threads:
+        assert_same(threads.map(lnlib.layer_norm, [x] * 12), [lnlib.layer_norm(x)] * 12)
+
+
+@pytest.mark.parametrize("features", [1, 2])
+@pytest.mark.parametrize("rows", [4, TALL])
+def test_batch_norm_gives_dx_where_the_gradient_for_beta_is_too_large(rows, features):
+    x, dy = np.random.default_rng(3).uniform(1, 3, (2, rows, features)).astype(np.float32)
+    layer, unit = lnlib.BatchNorm(features, dtype=np.float32), np.float32(2.0**125)
+    expected = ours(layer, 100 * x, 2 * dy)[1]
+    dx = layer.backward(2 * dy * unit)
+    assert np.isinf(layer.grads["beta"]).all()
+    assert_allclose(dx / unit, expected, atol=1e-7)
+
+
 def test_import_loads_only_numpy():
     script = """
 import sys, numpy
 before = set(sys.modules)
+settings = numpy.geterr(), numpy.getbufsize()
 import lnlib
+assert settings == (numpy.geterr(), numpy.getbufsize())
 loaded = set(sys.modules) - before
 assert {name.split(".")[0] for name in loaded} <= {*sys.stdlib_module_names, "lnlib", "numpy"}
 assert "lnlib.nn" not in loaded and "nn" in dir(lnlib) and not hasattr(lnlib, "typo")
