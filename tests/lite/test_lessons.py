@@ -10,6 +10,10 @@ from lnlib.course.files import shipped
 
 *IN_NUMPY, IN_PYTORCH = (path.stem for path in shipped("en"))
 CHINESE = ["00_start_here", "04_batch_size"]
+HANZI = "[一-鿿]"
+WITH_A_TRAIN_BUTTON = ["04_", "05_", "06_", "08_"]
+NOTE_LOCKING = """button => new MutationObserver(() => window.wasLocked = true)
+    .observe(button, {attributeFilter: ["disabled"]})"""
 
 
 @pytest.mark.parametrize(
@@ -25,7 +29,24 @@ def test_a_lesson_runs_to_its_end(visit, name, language):
         panel.evaluate("panel => panel.closest('details')?.setAttribute('open', '')")
         panel.scroll_into_view_if_needed()
         expect(panel).to_be_visible()
-        expect(panel).to_contain_text(re.compile({"en": "[a-zγβε]", "zh": "[一-鿿]"}[language]))
+        expect(panel).to_contain_text(re.compile({"en": "[a-zγβε]", "zh": HANZI}[language]))
+        assert language == "zh" or not re.search(HANZI, panel.inner_text())
+    buttons = visit.page.get_by_role("button", name=re.compile(r"^\W*(Train|训练)$")).all()
+    assert len(buttons) == (name[:3] in WITH_A_TRAIN_BUTTON)
+    for button in buttons:
+        assert_trains_again(visit, button)
+
+
+def assert_trains_again(visit, button):
+    """A press locks the button for a while, and the same settings lead to the same verdict."""
+    panel = button.locator("xpath=ancestor::*[contains(@class, 'lnlib-panel')][1]")
+    before = panel.inner_text()
+    button.evaluate(NOTE_LOCKING)
+    button.click()
+    visit.page.wait_for_function("window.wasLocked")
+    expect(button).to_be_enabled()
+    visit.settle()
+    expect(panel).to_have_text(before, use_inner_text=True)
 
 
 def test_the_lesson_on_pytorch_says_why_it_cannot_run(visit):
