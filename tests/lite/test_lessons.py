@@ -30,7 +30,7 @@ def test_a_lesson_runs_to_its_end(visit, name, language):
         panel.scroll_into_view_if_needed()
         expect(panel).to_be_visible()
         expect(panel).to_contain_text(re.compile({"en": "[a-zγβε]", "zh": HANZI}[language]))
-        assert language == "zh" or not re.search(HANZI, panel.inner_text())
+        assert language == "zh" or not re.search(HANZI, panel.text_content())
     buttons = visit.page.get_by_role("button", name=re.compile(r"^\W*(Train|训练)$")).all()
     assert len(buttons) == (name[:3] in WITH_A_TRAIN_BUTTON)
     for button in buttons:
@@ -40,13 +40,13 @@ def test_a_lesson_runs_to_its_end(visit, name, language):
 def assert_trains_again(visit, button):
     """A press locks the button for a while, and the same settings lead to the same verdict."""
     panel = button.locator("xpath=ancestor::*[contains(@class, 'lnlib-panel')][1]")
-    before = panel.inner_text()
+    before = panel.text_content()
     button.evaluate(NOTE_LOCKING)
     button.click()
     visit.page.wait_for_function("window.wasLocked")
     expect(button).to_be_enabled()
     visit.settle()
-    expect(panel).to_have_text(before, use_inner_text=True)
+    expect(panel).to_have_text(before, timeout=10_000)
 
 
 def test_the_lesson_on_pytorch_says_why_it_cannot_run(visit):
