@@ -13,7 +13,7 @@ from nbformat.v4 import new_code_cell
 
 import lnlib
 from lnlib import cli
-from lnlib.course.files import edition, write_whole
+from lnlib.course.files import NOTEBOOKS, edition, write_whole
 from lnlib.course.notebooks import checked, parse, tagged, to_bytes
 from tools.course.running import run_cell
 
@@ -73,29 +73,50 @@ def run(cells):
     return results, names
 
 
+def released(release, name):
+    return parse(json.dumps(RELEASES[release][name]).encode())
+
+
+def has_changed(release, name):
+    language, file = name.split("/")
+    today = parse((edition(NOTEBOOKS, language) / file).read_bytes())
+    return [it.source for it in released(release, name).cells] != [it.source for it in today.cells]
+
+
 CASES = [
     (release, name)
     for release, notebooks in RELEASES.items()
     for name in notebooks
     if "pytorch" not in name and (name.startswith("en") or name[3:5] in ("02", "03"))
 ]
+CHANGED = [case for case in CASES if has_changed(*case)]
 
 
-@pytest.mark.parametrize(("release", "name"), CASES)
-def test_the_lesson_runs_and_every_answer_still_passes(tmp_path, monkeypatch, release, name):
+@pytest.fixture
+def update(tmp_path, monkeypatch, release, name):
+    """Work in the old lesson, and run `lnlib copy`. Yield the file's bytes before and after."""
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
     language, file = name.split("/")
-    old = parse(json.dumps(RELEASES[release][name]).encode())
+    old = released(release, name)
     solve(old.cells)
     work_in(old.cells)
+    write_whole(path := edition(tmp_path, language) / file, before := to_bytes(old))
+    cli.main(["copy", str(tmp_path), "--lang", language])
+    yield before, path.read_bytes()
+    lnlib.set_language("en")
+
+
+@pytest.mark.parametrize(("release", "name"), [case for case in CASES if case not in CHANGED])
+def test_a_lesson_that_has_not_changed_stays_as_the_student_left_it(update):
+    before, after = update
+    assert after == before
+
+
+@pytest.mark.parametrize(("release", "name"), CHANGED)
+def test_the_lesson_runs_and_every_answer_still_passes(update):
+    old, new = map(parse, update)
     answered = {checked(cell.source)[0] for cell in old.cells if tagged(cell, "exercise")}
-    write_whole(path := edition(tmp_path, language) / file, to_bytes(old))
-    try:
-        cli.main(["copy", str(tmp_path), "--lang", language])
-        cells = parse(path.read_bytes()).cells
-        results, names = run(cells)
-    finally:
-        lnlib.set_language("en")
+    results, names = run(new.cells)
     assert answered <= {exercise for exercise, _function in results}
     for (exercise, function), result in results.items():
         if exercise in answered:
