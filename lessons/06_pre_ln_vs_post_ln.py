@@ -705,6 +705,9 @@ table(["", "median variety after ten steps", *header], rows)
 # %% [markdown] tags=["fold"]
 # Why BatchNorm is no sure cure
 #
+# Three seeds are too few to tell how often it works. We tried 80 other seeds, and about four runs in ten learned.
+# The slow runs also depend on how your computer rounds, so your table may differ from your neighbour's.
+#
 # BatchNorm removes only what the whole batch shares. Attention can add one vector to all 8 tokens of one example, and another vector to all 8 tokens of the next. That drowns the
 # tokens' own parts just as well, and the batch's mean does not remove it. This is a likely reason, which we have not tested. At a rate of 0.032, Post-LN with BatchNorm nearly always fails.
 

@@ -208,11 +208,13 @@ def test_a_shallow_collapse_can_heal_and_a_deep_one_stays():
 
 
 def test_batch_norm_helps_post_ln_less_than_pre_ln_does_and_not_at_twice_the_rate():
-    batch, pre = (
-        np.array([len(losses) for losses in runs(placement, norm=norm, seeds=MORE_SEEDS)])
-        for placement, norm in [("post", "batch"), ("pre", "layer")]
+    # Rounding decides whether a slow run learns in time, so a share needs many seeds.
+    batch, post, pre = (
+        np.array([len(losses) for losses in runs(placement, norm=norm, seeds=range(600, 640))])
+        for placement, norm in [("post", "batch"), ("post", "layer"), ("pre", "layer")]
     )
-    assert np.sum(batch < GAVE_UP) >= 3
+    assert np.mean(post < GAVE_UP) < 0.1
+    assert np.mean(batch < GAVE_UP) == pytest.approx(0.4, abs=0.2)
     assert pre.max() < 100 and 1.5 * np.median(pre) < np.median(batch)
     assert steps("post", 0.032, norm="batch") == GAVE_UP
 
