@@ -109,8 +109,11 @@ def test_a_reload_of_a_part_run_lesson_keeps_its_controls(student):
         lab.page.reload()
         lab.wait_for_kernel()
         go_to_the_explorer(lab)
-        expect(lab.page.get_by_role("slider")).to_have_count(1)
-        expect(lab.page.get_by_text(HINT).filter(visible=True)).to_have_count(1)
+        ran, not_run = explorer(lab).nth(0), explorer(lab).nth(1)
+        expect(ran.get_by_role("slider")).to_be_visible()
+        expect(ran.get_by_text(HINT)).to_be_hidden()
+        expect(not_run.get_by_text(HINT)).to_be_visible()
+        expect(not_run.get_by_role("slider")).to_have_count(0)
 
 
 def test_notebook_7_shows_the_saved_copy_and_then_the_controls(student):
